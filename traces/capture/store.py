@@ -33,7 +33,8 @@ from .batches import TIMING_ARRAYS, Batch
 from .campaign import Campaign
 from .same_code import require_same_code
 
-_METADATA, _PARTIAL = "zarr.json", ".partial"
+_METADATA = "zarr.json"
+_PARTIAL = "traces/.partial"  # a kill leaves it, and Zarr warns of a stray file only in a group
 _MAX_CHUNK_SAMPLES, _MIN_CHUNK_ROWS = 1 << 18, 256
 _BLOCK = 4096  # the least that a file or a folder takes of a disk
 

@@ -125,6 +125,24 @@ def test_a_killed_capture_resumes_to_the_same_set(tmp_path):
     assert_same_set(path, tmp_path / "whole")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_kill_while_a_chunk_is_written_leaves_nothing_that_zarr_warns_of(tmp_path, monkeypatch):
+    class Killed(BaseException):
+        pass
+
+    def kill(*_):
+        raise Killed
+
+    path = tmp_path / "set"
+    leaklab.capture(SOURCE, **MIX, n=8, output=path)
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Path, "replace", kill)
+        patch.setattr(Path, "unlink", lambda *_, **__: None)
+        leaklab.capture(SOURCE, **MIX, n=16, output=path, resume=True)
+    assert any(path.rglob(".partial"))
+    assert load(path)[0]["complete"] == open_traces(path).count == 8
+
+
 def test_a_scope_may_hand_over_a_few_traces_at_a_time(tmp_path, monkeypatch, small_chunks):
     class Unplugged(Exception):
         pass
