@@ -32,7 +32,8 @@ size_t newhope_parse_next(newhope_parser *parser, size_t limit)
     if (held > 0)
         newhope_copy(parser->a, parser->a + parser->given,
                      sizeof parser->a[0] * whole_granules(held + NEWHOPE_GRANULE - 1));
-    while (held < NEWHOPE_PARSE_BATCH && held < limit) {
+    /* `limit` is at least one granule, so it never cuts so small a batch short. */
+    while (held < NEWHOPE_PARSE_BATCH && (NEWHOPE_PARSE_BATCH == NEWHOPE_GRANULE || held < limit)) {
         keccak_shake128_squeeze(parser->block, &parser->shake);
         held += newhope_reject(parser->a + held, parser->block);
     }
