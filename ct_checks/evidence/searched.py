@@ -104,6 +104,8 @@ def searched(simulator: Simulator, search: Search, further: Further | None) -> E
         forks = {edge.site for probe in search.probes for edge in (*probe.branches, *probe.jumps)}
         some = max(len(forks) - len(ways), 0) if ways else "each"
         text = f"{some} of the {len(forks)} places where public values steer it"
+        if not forks:
+            text = "no public value steers a branch"
     parts = [text]
     if search.offsets_tried:
         parts.append("buffers at other alignments")

@@ -90,6 +90,8 @@ def world_assumptions(program: Program, source: InputSource) -> Iterator[str]:
             yield unseen
     elif steered := steered_in_setup(program, source):
         yield f"{unseen}; it does so in {', '.join(steered)}"
+    if fixed := source.fixed_public:
+        yield f"callers pass only the value that was given for {', '.join(fixed)}"
     if operation.limits:
         yield f"other lengths take no other code: {operation.limits}"
     yield from generator_assumptions(program)

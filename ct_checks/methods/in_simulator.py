@@ -176,12 +176,9 @@ def check_simulated(
             evidence.doubts.append(NO_SECRET)
     if search:
         evidence.add(searched(simulator, search, further))
-        fixed = [
-            a for a in source.operation.inputs if a.role == "public" and a.name in source.given
-        ]
         steered = any(trial.result.setup_branches for trial in trials.all)  # see set_up.py
         complete = search.is_proof and (further is None or further.search.is_proof)
-        evidence.proved = complete and not (evidence.open or fixed or steered)
+        evidence.proved = complete and not (evidence.open or source.fixed_public or steered)
     question_the_call(trials, evidence)
     evidence.doubts = _doubts(trials) + evidence.doubts
 

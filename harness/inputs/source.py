@@ -75,6 +75,12 @@ class InputSource:
         self.made = maker.api.made_inputs(operation.name) if maker else ()
         self.tampered = maker.api.tampered_input(operation.name) if maker else None
 
+    @property
+    def fixed_public(self) -> list[str]:
+        """The public inputs that were given, of which a check tries no other value."""
+        inputs = self.operation.inputs
+        return [each.name for each in inputs if each.role == "public" and each.name in self.given]
+
     def _as_inputs(self) -> dict[str, bytes]:
         """A value that is given gets the shares of the first draw."""
         found = dict(self.chosen)

@@ -46,6 +46,15 @@ def test_a_given_input_or_the_differential_method_proves_nothing(tmp_path):
     assert not check(tmp_path, code, method="differential").proved
 
 
+def test_a_row_names_the_given_input_that_hides_a_leak(tmp_path):
+    code = f"{TABLE}{F} {{ out[0] = pub[0] == 90 ? t[secret[0]] : secret[0]; }}"
+    held = check(tmp_path, code, inputs={"arg2": bytes(64)})
+    assert held.verdict == "clean" and "of the 0 places" not in str(held.covered)
+    assert "callers pass only the value that was given for arg2" in held.assumptions
+    free = check(tmp_path, code, inputs={"arg1": bytes(64)})
+    assert free.verdict == "leak" and "was given" not in str(free.assumptions)
+
+
 def test_a_leak_that_no_input_reaches_is_no_finding(tmp_path):
     guard = "volatile uint8_t a = pub[0]; if (a > 200 && a < {})"
     body = f"{TABLE}{F} {{{{ out[0] = secret[0]; {guard} out[1] = t[secret[1]]; }}}}"
