@@ -154,7 +154,7 @@ class Build:
 
     def image(self, operations: Sequence[Operation]) -> Image:
         """Only what these operations reach is linked. A prebuilt ELF file is taken as it is."""
-        image = Image(self.subject.elf or self._link(operations))
+        image = Image(self.subject.elf) if self.subject.elf else self._link(operations)
         image.require_isa(self.target)
         for call in (call for operation in operations for call in operation.calls):
             image.function_address(self.linked_name(call.function))
@@ -248,7 +248,7 @@ class Build:
             flags += ["-T", str(script or target.linker_script)]
         return [*flags, *self.code.ldflags, "-lm"]
 
-    def _link(self, operations: Sequence[Operation]) -> Path:
+    def _link(self, operations: Sequence[Operation]) -> Image:
         roots = [self.linked_name(name) for each in operations for name in each.symbols]
         if self.compiler.is_clang and any(flag.startswith("-flto") for flag in self.code.cflags):
             raise BuildError(
@@ -278,7 +278,8 @@ class Build:
                 raise self._missing(root, objects)
         if self.subject.commands:
             project.require_one_definition(linked, objects, self.target)
-        return path
+        linked.require_linked()
+        return linked
 
     def _missing(self, name: str, objects: Sequence[ObjectFile]) -> BuildError:
         defined = {

@@ -7,8 +7,9 @@ import hashlib
 import io
 import json
 import struct
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,8 @@ from .debuginfo import DebugInfo, Frame
 from .symbols import Symbol, SymbolTable
 
 MAX_IMAGE_BYTES = 1 << 28
+
+_PARSING = threading.RLock()  # a parser takes long to make, and has one position in its file
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,17 @@ class Section:
 
 
 @contextmanager
-def reading_elf(content: bytes, path: Path) -> Iterator[ELFFile]:
+def _naming_damage(path: Path) -> Iterator[None]:
     try:
-        yield ELFFile(io.BytesIO(content))
+        yield
     except (ELFError, ConstructError, struct.error, ValueError, OverflowError) as error:
         raise LeaklabError(f"{path} is a damaged or truncated ELF file: {error}") from None
+
+
+@contextmanager
+def reading_elf(content: bytes, path: Path) -> Iterator[ELFFile]:
+    with _naming_damage(path):
+        yield ELFFile(io.BytesIO(content))
 
 
 class Image:
@@ -64,18 +73,29 @@ class Image:
         except OSError as error:
             raise LeaklabError(f"cannot read {path}: {error.strerror}") from error
         with self.reading() as elf:
-            if linked and elf["e_type"] not in ("ET_EXEC", "ET_DYN"):
-                raise LeaklabError(f"{path} is not a linked program; name an object file *.o")
+            self._is_program = elf["e_type"] in ("ET_EXEC", "ET_DYN")
             self.machine: str = str(elf["e_machine"])
             self.isa = isa_of_elf(self.machine, little_endian=elf.little_endian)
             self._flaws: dict[int, str] = {}  # why the functions at these addresses cannot run
             self.sections = list(self._sections(elf))
             self.symbols = SymbolTable(list(self._symbols(elf)))
-        if linked and not self.symbols.all:
-            raise LeaklabError(f"{path} has no symbols; use a copy that is not stripped")
+        if linked:
+            self.require_linked()
 
-    def reading(self) -> AbstractContextManager[ELFFile]:
-        return reading_elf(self.content, self.path)
+    def require_linked(self) -> None:
+        if not self._is_program:
+            raise LeaklabError(f"{self.path} is not a linked program; name an object file *.o")
+        if not self.symbols.all:
+            raise LeaklabError(f"{self.path} has no symbols; use a copy that is not stripped")
+
+    @functools.cached_property
+    def _parser(self) -> ELFFile:
+        return ELFFile(io.BytesIO(self.content))
+
+    @contextmanager
+    def reading(self) -> Iterator[ELFFile]:
+        with _PARSING, _naming_damage(self.path):
+            yield self._parser
 
     def _sections(self, elf: ELFFile) -> Iterator[Section]:
         total = 0
