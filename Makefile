@@ -2,12 +2,13 @@ PYTHON ?= python3
 WERROR ?= OFF
 BIN := .venv/bin
 CHECK := $(BIN)/leaklab check
+SOURCE := analysis ct_checks harness leaklab traces
 ENGINE := CMakeLists.txt pyproject.toml $(shell find . -name '*.[ch]pp' -not -path './.*' -not -path './build/*')
 C_FILES = $(shell find analysis benchmarks examples harness impl leaklab targets tests traces \
 	\( -name '*.[ch]' -o -name '*.[ch]pp' \) -not -path 'tests/data/*')
 
 # An editable install lists the packages that it found, so a new one needs another.
-PACKAGES := $(shell find analysis ct_checks harness leaklab traces -name __init__.py)
+PACKAGES := $(shell find $(SOURCE) -name __init__.py)
 
 .PHONY: help setup packages test-packages demo test test-slow test-docs docs lint format gate baseline ct lib lock
 
@@ -31,6 +32,7 @@ test-packages: | packages
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable . \
 		--config-settings build-dir=build/engine \
 		--config-settings cmake.define.LEAKLAB_WERROR=$(WERROR)
+	$(BIN)/python -m compileall -q $(SOURCE) # pip does, unless the install is editable
 	@touch $@
 
 demo: setup ## write build/demo/index.html
