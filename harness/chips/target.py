@@ -341,6 +341,11 @@ def _adjusted(target: Target, override: str) -> Target:
             return replace(target, flash=resized)
         return replace(target, ram=resized, fast_ram=resized)
     adjustable = target.settings.keys() | {key for key in spans if spans[key]}
+    if name in target.isa.settings and name not in adjustable:
+        raise LeaklabError(
+            f"{target.name} has no setting '{name}' to change; a chip file can add it, "
+            "as docs/targets.md shows"
+        )
     if name not in adjustable:
         raise LeaklabError(f"{target.core} has no setting '{name}'{suggest(name, adjustable)}")
     settings = {**target.settings, name: value}

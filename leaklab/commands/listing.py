@@ -41,7 +41,7 @@ def _target_row(core: str, chip: str) -> ListRow:
         target.description,
         flash_bytes=target.flash.size if target.flash else None,
         ram_bytes=target.ram.size if target.ram else None,
-        cycles_kind=target.cycles,
+        cycles_kind="unmodelled" if target.simulated and not target.model else target.cycles,
         settings=dict(target.settings),
     )
 

@@ -65,6 +65,16 @@ def test_an_unknown_name_is_refused_with_its_file(core, old, new, message, edit)
         load_target(core)
 
 
+def test_a_setting_that_the_chip_lacks_leads_to_a_chip_file():
+    with pytest.raises(leaklab.LeaklabError, match="a chip file can add it"):
+        load_target("m4+store_wait=0")
+
+
+def test_a_chip_that_cannot_be_simulated_is_listed_without_cycles():
+    kinds = {row.name: row.cycles_kind for row in leaklab.list_all()}
+    assert (kinds["avr"], kinds["avr:atxmega128d4"]) == ("exact", "unmodelled")
+
+
 @pytest.mark.parametrize("core", targets.cores())
 def test_an_unknown_setting_is_refused_in_a_name_and_in_a_file(core, edit):
     for name in ("wait_state", "skim", "mul"):
