@@ -2,11 +2,17 @@
 
 import ast
 import functools
+import io
 import json
 import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+
+import pytest
+
+from leaklab.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 CASES = ROOT / "tests" / "data" / "ct-cases"
@@ -27,11 +33,33 @@ def command(*arguments):
     return [sys.executable, "-m", "leaklab", *map(str, arguments)]
 
 
-def cli(*arguments, cwd=None, env=None):
-    environment = {k: v for k, v in os.environ.items() if k != "LEAKLAB_DEBUG"} | (env or {})
-    done = subprocess.run(
-        command(*arguments), capture_output=True, text=True, cwd=cwd, env=environment, timeout=300
+def _in_this_process(arguments):
+    with (
+        redirect_stdout(io.StringIO()) as out,
+        redirect_stderr(io.StringIO()) as err,
+        pytest.raises(SystemExit) as stopped,
+    ):
+        main([*map(str, arguments)])
+    return subprocess.CompletedProcess(
+        arguments, stopped.value.code, out.getvalue(), err.getvalue()
     )
+
+
+def cli(*arguments, cwd=None, env=None):
+    """A process takes a second to start, so only a command with its own `env` gets one."""
+    if env is None:
+        with chdir(cwd or "."):
+            done = _in_this_process(arguments)
+    else:
+        environment = {k: v for k, v in os.environ.items() if k != "LEAKLAB_DEBUG"} | env
+        done = subprocess.run(
+            command(*arguments),
+            capture_output=True,
+            text=True,
+            cwd=cwd,
+            env=environment,
+            timeout=300,
+        )
     assert "Traceback" not in done.stderr and "internal error" not in done.stderr, done.stderr
     return done
 

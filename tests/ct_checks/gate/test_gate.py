@@ -11,7 +11,7 @@ from leaklab.reporting.ci_formats import to_junit, to_sarif
 
 from support.lab import CALL, CASES, ROOT, F, cli, write
 
-DIVIDE = "out[0] = secret[0] / (pub[0] | 1);\n"
+DIVIDE = "out[0] = secret[0] * 77u / 3329;\n"
 
 
 def gate(folder, body, before="", **options):
