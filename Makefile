@@ -44,7 +44,7 @@ test: setup test-packages ## run the tests
 test-slow: setup test-packages ## run the tests that take minutes of simulation
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal -m slow
 
-test-docs: setup test-packages ## run the examples in the README, the guides and the docstrings
+test-docs: setup test-packages ## run the examples of the manual, and check its tables of cycles
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal -m slow tests/docs
 
 docs: setup ## write docs/options.md again, after a change to the command line

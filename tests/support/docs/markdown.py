@@ -61,3 +61,18 @@ def dead_links(page):
 def blocks(page):
     """The language and the text of each fenced block."""
     return [(token.info, token.content) for token in _tokens(page) if token.type == "fence"]
+
+
+def tables_with_commands(page):
+    """Each table that a fenced block follows at once: its rows of cells, and the block's text."""
+    rows, previous = [], None
+    for token in _tokens(page):
+        if token.type == "table_open":
+            rows = []
+        elif token.type == "tr_open":
+            rows.append([])
+        elif token.type == "inline" and previous.type in ("th_open", "td_open"):
+            rows[-1].append(token.content)
+        elif token.type == "fence" and previous.type == "table_close":
+            yield rows, token.content
+        previous = token
