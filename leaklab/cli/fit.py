@@ -63,6 +63,8 @@ def _lines(row: FitRow) -> Iterator[str]:
             yield f"  {term:<10}constant"
         elif term in row.response:
             yield f"  {term:<10}{weight:6.2f}  ({interval[0]:.2f} to {interval[1]:.2f})"
+        elif interval[1] >= 1:  # the largest weight
+            yield f"  {term:<10}undetermined (anything up to {interval[1]:.2f})"
         else:
             yield f"  {term:<10}not needed (to within {interval[1]:.2f})"
     kinds = (f"{w:.2f} if {kind}" for kind, w in row.weight_by_kind.items() if w is not None)

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import leaklab
 from leaklab.analysis.model_fit.terms import fit_terms
+from leaklab.cli import fit as fit_command
 from leaklab.cli.app import app
 from leaklab.harness.engine import ALL_TERMS
 from leaklab.scopes import model_of
@@ -188,6 +189,13 @@ def test_what_has_no_twin_is_refused():
     traces.attributes["campaign"]["cc"] = "./compiler"
     with pytest.raises(leaklab.LeaklabError, match="name that compiler"):
         fitted(traces, "masked")
+
+
+@pytest.mark.parametrize(("most", "word"), [(0.05, "not needed"), (48.0, "undetermined")])
+def test_a_term_is_not_needed_only_if_it_is_known_to_be_small(most, word):
+    row = fitted(record("masked", 20, scope="sim", design="random", terms=WEIGHTS), "masked")
+    row = dataclasses.replace(row, weights={"bus": 0.0}, weight_intervals={"bus": (0.0, most)})
+    assert f"bus       {word}" in "\n".join(fit_command._lines(row))
 
 
 @pytest.mark.slow
