@@ -160,7 +160,8 @@ def _kem(scheme: str, ops: Sequence[str], target: str) -> Outcome:
         ]
 
     options = Options(op=ops, target=target)
-    costs, verdicts = bench(scheme, profile=True, **options), check(scheme, **options)
+    costs = bench(scheme, profile=True, **options)
+    verdicts = check(scheme, method="taint", **options)
     rows = []
     for cost, verdict in zip(costs, verdicts, strict=True):
         summary = f"WRONG {' and '.join(wrong[cost.op])}" if wrong[cost.op] else "right answer"
