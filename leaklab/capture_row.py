@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from .analysis.detection.excerpt import Excerpt
 from .analysis.detection.verdict import Judgement
 from .results import FOUND, INCONCLUSIVE, SubjectRow
 from .traces.schema import TraceSource
@@ -34,6 +35,8 @@ class CaptureRow(SubjectRow):
     random_bytes: int = 0  # that the first run drew
     passed: bool | None = None  # the t-test was clean, or went into the baseline; None without one
     gate: bool = False  # a leak sets the exit status
+    excerpt: Excerpt | None = None  # of the t-test: the samples that the report plots
+    functions: tuple[tuple[str, int, int], ...] = ()  # in that plot: name, start, stop
 
     @property
     def exit_status(self) -> int:

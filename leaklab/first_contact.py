@@ -165,7 +165,7 @@ class _Contact:
 
     def _leak(self) -> str:
         campaign = campaign_on(self._board, self._job, self._design, {}, ())
-        judgement, _ = t_test_campaign(campaign, _LEAK_TRACES, 1, lambda done: None)
+        judgement, *_ = t_test_campaign(campaign, _LEAK_TRACES, 1, lambda done: None)
         self.figures |= {"max_t": judgement.max_t, "threshold": judgement.threshold}
         found = (
             f"zeros against ones give |t| = {judgement.max_t:,.1f} in {_LEAK_TRACES} traces, "

@@ -14,6 +14,7 @@ from ...traces.sets import SampleMap
 from ...traces.site_map import SiteMap
 from .verdict import Peak, TValues
 
+PARTS = 400  # of the window, of each of which the highest sample is kept
 NEAR = 20  # samples on each side of a peak, all of which are kept
 
 
@@ -32,11 +33,22 @@ def _code(sample: int, sample_map: SampleMap | None) -> str:
     return f"{site.instruction} in {site.function} ({where})"
 
 
+def plotted_functions(
+    window: range, sample_map: SampleMap | None
+) -> tuple[tuple[str, int, int], ...]:
+    """The name, start and stop of each stretch in one function that fills a part of the window."""
+    return tuple(
+        (name, start, stop)
+        for name, start, stop in (sample_map.functions() if sample_map else ())
+        if min(stop, window.stop) - max(start, window.start) >= len(window) / PARTS
+    )
+
+
 def excerpt(
-    test: TValues, window: range, parts: int, peaks: Sequence[Peak], sample_map: SampleMap | None
+    test: TValues, window: range, peaks: Sequence[Peak], sample_map: SampleMap | None
 ) -> Excerpt:
-    """The highest sample in each of `parts` of the window, and all that are near a peak."""
-    edges = {window.start + len(window) * part // parts for part in range(parts + 1)}
+    """The highest sample in each part of the window, and all that are near a peak."""
+    edges = {window.start + len(window) * part // PARTS for part in range(PARTS + 1)}
     for peak in peaks:
         edges.update(range(peak.sample - NEAR, peak.sample + NEAR + 2))
     starts = np.unique(np.searchsorted(test.samples, sorted(edges)))

@@ -15,6 +15,7 @@ from ...traces.run_lengths import RunLengths
 from ...traces.schema import StoredTiming
 from ...traces.scopes.scope import Stimuli
 from ...traces.scopes.simulated import SimulatedScope
+from .excerpt import Excerpt, excerpt
 from .explaining import Batches, explain, explaining_steps
 from .stripes import StripedTTest
 from .ttest import TTest
@@ -62,8 +63,8 @@ def runs_again(campaign: Campaign, count: int, samples: int, paths_differ: bool 
 
 def t_test_campaign(
     campaign: Campaign, count: int, order: int, progress: Callable[[int], None]
-) -> tuple[Judgement, StoredTiming]:
-    """The verdict that a stored set would get, and its `timing` attribute."""
+) -> tuple[Judgement, StoredTiming, Excerpt]:
+    """The verdict that a stored set would get, its `timing` attribute, and what to plot."""
     if "labels" not in campaign.layout:
         raise LeaklabError("`tvla=True` compares two classes, and this design has none")
     passes, lengths = _passes(campaign, order), RunLengths()
@@ -102,8 +103,9 @@ def t_test_campaign(
         doubts=doubts,
         design=campaign.design.name,
     )
+    plotted = excerpt(evidence.tests[-1], window, judgement.peaks, campaign.survey.site_map)
     del evidence, first
     if scope := explainer_of(campaign):
         batches = runs_again(campaign, count, len(window), lengths.timing().paths_differ)
         judgement = explain(judgement, scope, batches)
-    return judgement, lengths.timing()
+    return judgement, lengths.timing(), plotted

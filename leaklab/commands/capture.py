@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
+from ..analysis.detection.excerpt import plotted_functions
 from ..analysis.detection.live import t_test_campaign
 from ..analysis.detection.ttest import TTest
 from ..campaigns import DEFAULT_TRACES, CampaignOptions, open_campaign, plan_campaigns, trace_count
@@ -104,6 +105,7 @@ def capture(
         with open_campaign(job, options, outputs=path is not None) as campaign:
             count = trace_count(campaign, n)
             progress, judgement, passed = functools.partial(report, job, count), None, None
+            plotted, sites = None, None if path else campaign.survey.site_map
             if path:
                 stored = store_campaign(
                     campaign, path, count, resume=resume, force=force, progress=progress
@@ -111,7 +113,7 @@ def capture(
                 timing, retries = stored.timing, stored.retries
             else:
                 known.leave_out_known(job, campaign, count)
-                judgement, timing = t_test_campaign(campaign, count, order, progress)
+                judgement, timing, plotted = t_test_campaign(campaign, count, order, progress)
                 passed = known.accept(job, campaign, judgement) or judgement.verdict == "clean"
                 retries = campaign.retries
             board = campaign.attributes.bench
@@ -137,6 +139,8 @@ def capture(
                 random_bytes=campaign.survey.random_bytes,
                 passed=passed,
                 gate=gate or baseline is not None,
+                excerpt=plotted,
+                functions=plotted_functions(range(timing.max_samples), sites),
             )
 
     return Results(work(job, paths[i] if paths else None) for i, job in enumerate(jobs))

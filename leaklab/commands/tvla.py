@@ -12,7 +12,7 @@ from ..analysed import Analysis, AnalysisOptions, SetRow, open_for_analysis
 from ..analysis.align import Aligned
 from ..analysis.damage.equal_rows import Scan
 from ..analysis.damage.screening import screen_during
-from ..analysis.detection.excerpt import Excerpt, excerpt
+from ..analysis.detection.excerpt import PARTS, Excerpt, excerpt, plotted_functions
 from ..analysis.detection.tvla import MIN_PIECE, tvla as run_tvla
 from ..analysis.detection.verdict import Judgement, TTestEvidence, TValues
 from ..harness.base.errors import LeaklabError
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-OUTLINE_POINTS = 400
 _LEAVE_TRACES_ALONE = {"window", "jobs", "scheduler", "progress"}
 
 
@@ -44,7 +43,7 @@ class TvlaRow(Judgement, SetRow):
 
 
 def _outline(test: TValues, window: range) -> tuple[float, ...]:
-    points = min(OUTLINE_POINTS, len(window))
+    points = min(PARTS, len(window))
     parts = (test.samples - window.start) * points // len(window)
     largest = np.maximum.reduceat(np.abs(test.t[0]), np.searchsorted(parts, np.arange(points)))
     return tuple(largest.round(2).tolist())
@@ -126,12 +125,8 @@ def tvla(
         **(opened.head() | vars(judgement)),
         bivariate=bivariate,
         outline=_outline(test, window),
-        functions=tuple(
-            (name, start, stop)
-            for name, start, stop in opened.functions()
-            if min(stop, window.stop) - max(start, window.start) >= len(window) / OUTLINE_POINTS
-        ),
-        excerpt=excerpt(test, window, OUTLINE_POINTS, judgement.peaks, found.sample_map),
+        functions=plotted_functions(window, opened.traces.sample_map),
+        excerpt=excerpt(test, window, judgement.peaks, found.sample_map),
     )
 
     def curves() -> pd.DataFrame:

@@ -142,6 +142,17 @@ def test_each_sample_of_a_plot_names_its_instruction(t_test, tmp_path):
     assert page_of([older], tmp_path).count('class="stem"') == t_test[0].samples
 
 
+def test_a_t_test_that_stores_nothing_gets_the_same_plot(tmp_path):
+    subject, options = ROOT / "examples" / "masked-and", {"op": "textbook", "n": 2000}
+    live = leaklab.capture(subject, tvla=True, **options)
+    stored = leaklab.tvla(leaklab.capture_in_memory(subject, **options))
+    plots = [
+        re.findall(r'<(?:line class="stem"|g class="band).*', page_of([each], tmp_path))
+        for each in (live, stored)
+    ]
+    assert plots[0] == plots[1] and len(plots[0]) > live[0].samples
+
+
 def test_a_notebook_gets_tables_and_plots(t_test):
     table = leaklab.Results([replace(t_test[0], reason="<b>")])._repr_html_()
     assert "<td>leak</td>" in table and "&lt;b&gt;" in table and "outline" not in table
