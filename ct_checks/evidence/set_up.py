@@ -94,6 +94,13 @@ def _varying(operation: Operation, runs: Sequence[Run]) -> Bits:
     }
 
 
+def left_by_set_up(simulator: Simulator, source: InputSource) -> Mapping[str, bytes]:
+    """What its buffers hold as the first draw's set-up ends. Nothing, if that crashes."""
+    alone = Simulator(simulator.build, _set_up_alone(simulator.operation))
+    (run,) = alone.run(source.draws([0]))
+    return {} if run.crash else run.outputs
+
+
 def _secrets(source: InputSource, base: Inputs, first: Run, count: int) -> list[Inputs]:
     return [base, *itertools.islice(secret_cases(source, base, first.random_used), count - 1)]
 

@@ -21,6 +21,7 @@ from ...harness.running.simulator import Observe, Simulator
 from ...harness.subjects.calls import RANDOM, Argument, Signature
 from ...harness.subjects.subject import FindingKind, Operation, Slice
 from .findings import LEAK_KINDS, Evidence
+from .keyless import keyless_doubts
 
 _DRAWS = 4  # so that a position in a block is seen to move
 _WORD = 4
@@ -149,5 +150,6 @@ def unprepared_memory(program: Program, source: InputSource) -> Iterator[Evidenc
     if isinstance(program, Simulator):
         yield from (_of_context(program, source, each) for each in contexts)
         yield from _of_variables(program, source)
+        yield Evidence(doubts=list(keyless_doubts(program, source)))
     else:
         yield from (_assumed(each.name) for each in contexts)
