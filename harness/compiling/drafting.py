@@ -11,21 +11,23 @@ from ..subjects.calls import MAX_ARGUMENTS, RANDOM
 _LENGTH = re.compile(r"(len|length|size|bytes)$|^(n|count)$", re.IGNORECASE)
 
 
-def _integer_type(value: PassedValue) -> str:
-    return f"{'i' if value.signed else 'u'}{8 * value.size}"
+def _integer_type(value: PassedValue, size_t: str = "usize") -> str:
+    """The records may be the host's, where a size_t is wider than on the target."""
+    return size_t if value.is_size_t else f"{'i' if value.signed else 'u'}{8 * value.size}"
 
 
 def _argument(value: PassedValue, name: str, buffer: str | None) -> str:
     """`buffer` names the argument before it, if that points to bytes."""
     if value.kind == "integer":
         if buffer and _LENGTH.search(name):
-            return f"size({buffer})"
+            return f"len({buffer})"
         return f"{name}: ? {_integer_type(value)}"
     if value.callback:
         return "&?"
     if value.pointee.struct:
         return f"{name}: state[{value.pointee.struct}]"
-    return f"{name}: {'?' if value.pointee.constant else 'out'}[?]"
+    # A key need not be const, and a block may be encrypted in place: `out` would hide both.
+    return f"{name}: {'?' if value.pointee.constant else '? inout'}[?]"
 
 
 def _call(function: str, prototype: Prototype) -> str:
@@ -35,7 +37,9 @@ def _call(function: str, prototype: Prototype) -> str:
         arguments.append(_argument(value, name, buffer))
         buffer = name if arguments[-1].endswith("[?]") else None
     result = prototype.result
-    returns = f" -> {_integer_type(result)}" if result and result.kind == "integer" else ""
+    returns = ""
+    if result and result.kind == "integer":  # which cannot be a usize
+        returns = f" -> {_integer_type(result, 'u16' if result.size == 2 else 'u32')}"
     return f"{function}({', '.join(arguments)}){returns}"
 
 

@@ -24,6 +24,7 @@ class PassedValue:
     entry: Any = field(default=None, compare=False, repr=False)  # the record of the type
     name: str = field(default="", compare=False)  # of a parameter
     signed: bool = field(default=False, compare=False)
+    is_size_t: bool = field(default=False, compare=False)  # so as wide as the target's pointers
 
     @property
     def pointee(self) -> Pointee:
@@ -112,8 +113,10 @@ def _array_bytes(entry: Any, pointer_size: int) -> int:
 
 def read_type(entry: Any, pointer_size: int) -> PassedValue:
     """A type, or that of a parameter, a member or a function's result. KeyError if it is opaque."""
+    is_size_t = False
     while "DW_AT_byte_size" not in entry.attributes and entry.tag not in _POINTERS:
         name = getattr(entry.attributes.get("DW_AT_name"), "value", b"")
+        is_size_t |= entry.tag == "DW_TAG_typedef" and name == b"size_t"
         if entry.tag == "DW_TAG_typedef" and name.endswith(b"intptr_t"):
             return PassedValue("pointer", pointer_size)
         if entry.tag == "DW_TAG_array_type":
@@ -127,7 +130,7 @@ def read_type(entry: Any, pointer_size: int) -> PassedValue:
         return PassedValue("aggregate", size, entry)
     encoding = getattr(entry.attributes.get("DW_AT_encoding"), "value", None)
     kind: Literal["float", "integer"] = "float" if encoding in _FLOAT_ENCODINGS else "integer"
-    return PassedValue(kind, size, signed=encoding in _SIGNED_ENCODINGS)
+    return PassedValue(kind, size, signed=encoding in _SIGNED_ENCODINGS, is_size_t=is_size_t)
 
 
 def read_prototype(function: Any, pointer_size: int) -> Prototype:

@@ -182,7 +182,7 @@ def test_init_drafts_a_projects_calls(tmp_path):
     write(tmp_path, "int h(uint8_t *to, size_t length) { return to[length]; }", "h.c")
     (row,) = leaklab.init(tmp_path, sources=[tmp_path / "build" / "compile_commands.json"])
     assert row.text.startswith('compile_commands = "build/compile_commands.json"')
-    assert '"h(to: out[?], size(to)) -> i32"' in row.text
+    assert '"h(to: ? inout[?], len(to)) -> i32"' in row.text
 
 
 def test_init_finds_a_librarys_include_folder(tmp_path):

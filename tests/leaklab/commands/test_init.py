@@ -92,8 +92,8 @@ def test_init_drafts_calls_for_other_code(tmp_path):
     write(tmp_path, "int helper(int x) { return x; } int main(void) { return 0; }", "test.c")
     (row,) = leaklab.init(tmp_path)
     assert [line for line in row.text.splitlines() if "call =" in line] == [
-        '# call = "update(c: state[mac], data: ?[?], size(data), mode: ? u8) -> i32"',
-        '# call = "final(c: state[mac], tag: out[?], &?)"',
+        '# call = "update(c: state[mac], data: ?[?], len(data), mode: ? u8) -> i32"',
+        '# call = "final(c: state[mac], tag: ? inout[?], &?)"',
     ]
     chosen = row.text.replace("# [ops.update]\n# ", "[ops.update]\n")
     with pytest.raises(leaklab.LeaklabError, match="it is a draft"):
@@ -104,4 +104,4 @@ def test_init_drafts_calls_for_other_code(tmp_path):
 
 def test_init_drafts_calls_for_an_elf_file(tmp_path):
     (row,) = leaklab.init(link_firmware(CHECK_CASES, tmp_path / "firmware.elf"))
-    assert 'elf = "firmware.elf"' in row.text and "encrypt(o: out[?], k: ?[?])" in row.text
+    assert 'elf = "firmware.elf"' in row.text and "encrypt(o: ? inout[?], k: ?[?])" in row.text
