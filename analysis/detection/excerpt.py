@@ -45,18 +45,24 @@ def plotted_functions(
 
 
 def excerpt(
-    test: TValues, window: range, peaks: Sequence[Peak], sample_map: SampleMap | None
+    tests: Sequence[TValues], window: range, peaks: Sequence[Peak], sample_map: SampleMap | None
 ) -> Excerpt:
-    """The highest sample in each part of the window, and all that are near a peak."""
+    """The highest sample in each part of the window, and all that are near a peak.
+
+    A sample is as high as its largest |t| at any order. A bivariate test stands alone.
+    """
+    test = tests[-1]
     edges = {window.start + len(window) * part // PARTS for part in range(PARTS + 1)}
     for peak in peaks:
         edges.update(range(peak.sample - NEAR, peak.sample + NEAR + 2))
     starts = np.unique(np.searchsorted(test.samples, sorted(edges)))
-    t = test.t[0]
-    kept = [start + np.abs(t[start:stop]).argmax() for start, stop in pairwise(starts)]
+    t = np.abs(test.t[0])
+    for lower in tests[:-1] if test.partners is None else ():
+        np.maximum(t, np.abs(lower.t[0]), out=t)
+    kept = [start + t[start:stop].argmax() for start, stop in pairwise(starts)]
     samples = test.samples[kept].tolist()
     return Excerpt(
         samples=tuple(samples),
-        heights=tuple(np.abs(t[kept]).round(2).tolist()),
+        heights=tuple(t[kept].round(2).tolist()),
         code=tuple(_code(sample, sample_map) for sample in samples),
     )

@@ -103,7 +103,7 @@ def t_test_campaign(
         doubts=doubts,
         design=campaign.design.name,
     )
-    plotted = excerpt(evidence.tests[-1], window, judgement.peaks, campaign.survey.site_map)
+    plotted = excerpt(evidence.tests, window, judgement.peaks, campaign.survey.site_map)
     del evidence, first
     if scope := explainer_of(campaign):
         batches = runs_again(campaign, count, len(window), lengths.timing().paths_differ)

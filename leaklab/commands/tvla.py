@@ -126,7 +126,7 @@ def tvla(
         bivariate=bivariate,
         outline=_outline(test, window),
         functions=plotted_functions(window, opened.traces.sample_map),
-        excerpt=excerpt(test, window, judgement.peaks, found.sample_map),
+        excerpt=excerpt(evidence.tests, window, judgement.peaks, found.sample_map),
     )
 
     def curves() -> pd.DataFrame:

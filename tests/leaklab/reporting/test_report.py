@@ -151,6 +151,15 @@ def test_a_t_test_that_stores_nothing_gets_the_same_plot(tmp_path):
         for each in (live, stored)
     ]
     assert plots[0] == plots[1] and len(plots[0]) > live[0].samples
+    assert "<script>" in page_of([live], tmp_path)
+
+
+def test_a_plot_at_order_2_shows_a_leak_of_order_1(tmp_path):
+    source = write(tmp_path, "uint8_t flip(uint8_t x) { return ~x; }")
+    classes = {"design": "fixed-vs-fixed", "inputs": {"x": 0}, "versus": {"x": 255}}
+    (row,) = leaklab.capture(source, call="flip(x: secret u8) -> u8", tvla=True, order=2, **classes)
+    assert {peak.order for peak in row.tvla.peaks} == {1}
+    assert max(row.excerpt.heights) == round(abs(row.tvla.peaks[0].t), 2)
 
 
 def test_a_notebook_gets_tables_and_plots(t_test):
