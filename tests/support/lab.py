@@ -2,13 +2,15 @@
 
 import ast
 import functools
-import io
 import json
 import os
 import subprocess
 import sys
-from contextlib import chdir, redirect_stderr, redirect_stdout
+import tempfile
+import warnings
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -33,16 +35,33 @@ def command(*arguments):
     return [sys.executable, "-m", "leaklab", *map(str, arguments)]
 
 
+@contextmanager
+def _captured(name, descriptor, into):
+    """What Python, the engine and child processes write to that stream."""
+    saved = os.dup(descriptor)
+    with tempfile.TemporaryFile("w+", buffering=1, encoding="utf-8") as file:
+        os.dup2(file.fileno(), descriptor)
+        try:
+            with mock.patch.object(sys, name, file):
+                yield
+        finally:
+            os.dup2(saved, descriptor)
+            os.close(saved)
+        file.seek(0)
+        into[name] = file.read()
+
+
 def _in_this_process(arguments):
+    printed = {}
     with (
-        redirect_stdout(io.StringIO()) as out,
-        redirect_stderr(io.StringIO()) as err,
+        _captured("stdout", 1, printed),
+        _captured("stderr", 2, printed),
+        warnings.catch_warnings(record=True) as warned,
         pytest.raises(SystemExit) as stopped,
     ):
         main([*map(str, arguments)])
-    return subprocess.CompletedProcess(
-        arguments, stopped.value.code, out.getvalue(), err.getvalue()
-    )
+    printed["stderr"] += "".join(f"{each.message}\n" for each in warned)
+    return subprocess.CompletedProcess(arguments, stopped.value.code, **printed)
 
 
 def cli(*arguments, cwd=None, env=None):

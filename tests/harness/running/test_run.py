@@ -148,7 +148,7 @@ def test_a_crash_names_its_cause_function_and_line(tmp_path, target, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("target", EVERY)
 def test_the_default_budget_ends_an_endless_loop(tmp_path, target):
-    done = cli("run", write(tmp_path, F + " { for (;;); }"), "--call", CALL, "-t", target)
+    done = cli("run", write(tmp_path, F + " { for (;;); }"), "--call", CALL, "-t", target, env={})
     assert done.returncode == 3 and "no return within" in done.stderr
 
 

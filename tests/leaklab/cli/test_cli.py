@@ -35,7 +35,7 @@ def test_rows_as_json_and_as_a_table(name, status, fields):
         "--call",
         "f(out[1], secret[1], 0)",
     ]
-    done = cli(*arguments, "--json")
+    done = cli(*arguments, "--json", env={})
     rows = rows_of(done)
     assert done.returncode == status and [row["target"] for row in rows] == ["m0", "avr"]
     assert rows[0].keys() >= SHARED | set(fields.split())
