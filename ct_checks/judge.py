@@ -9,7 +9,7 @@ from ..harness.base.errors import LeaklabError, SubjectCrashed
 from ..harness.base.tomlfile import suggest
 from ..harness.chips.target import Target
 from ..harness.inputs.source import InputSource
-from ..harness.running.program import Program
+from ..harness.running.program import Program, open_program
 from ..harness.running.simulator import Simulator
 from .evidence.findings import Evidence, Finding
 from .evidence.premises import core_assumptions, premise_doubts
@@ -81,6 +81,30 @@ def _gather(program: Program, source: InputSource, procedure: Procedure) -> Evid
     return check_on_host(program, source, methods, procedure.measurements, effort, accepts)
 
 
+def _beyond_the_vector(
+    program: Program, source: InputSource, procedure: Procedure, known: Evidence
+) -> tuple[Evidence, InputSource]:
+    """A test vector is one input of many, so its public values must not narrow the check.
+
+    Code may need them all the same, as with a valid signature. Then only leaks count.
+    """
+    operation = program.operation
+    sampled = [name for name in source.fixed_public if name in operation.vector]
+    if not operation.known_outputs or not sampled:
+        return known, source
+    unknown = replace(operation, known_outputs={}, vector={})
+    free = source.without(*sampled)
+    try:
+        wider = _gather(open_program(program.build, unknown), free, procedure)
+    except SubjectCrashed:
+        return known, source
+    if wider.doubts:
+        known.add(Evidence(findings=wider.findings, runs=wider.runs))
+        return known, source
+    wider.add(Evidence(findings=known.findings, doubts=known.doubts, runs=known.runs))
+    return replace(wider, cycles=known.cycles, returned=known.returned), free
+
+
 def _uneven_time(program: Program, cycles: Collection[int]) -> Finding:
     return replace(
         Finding.at("latency", tuple(program.image.frames(program.entry)[:1]), "timing"),
@@ -97,9 +121,11 @@ def judge(
     `timed` are the cycles of runs that the caller has made, which differ only in their secrets.
     """
     methods, build = procedure.methods_on(program.target), program.build
-    op = program.operation.name
+    op, tried = program.operation.name, source
     try:
-        evidence = _gather(with_derived_secrets(program, source), source, procedure)
+        judged = with_derived_secrets(program, source)
+        evidence = _gather(judged, source, procedure)
+        evidence, tried = _beyond_the_vector(judged, source, procedure, evidence)
         for each in unprepared_memory(program, source):
             evidence.add(each)
     except SubjectCrashed as crash:
@@ -113,7 +139,7 @@ def judge(
         covered=tuple(evidence.covered),
         premises=(
             *evidence.assumptions,
-            *world_assumptions(program, source),
+            *world_assumptions(program, tried),
             *core_assumptions(program),
         ),
         unreached=tuple(evidence.unreached),

@@ -42,7 +42,7 @@ def _indexed(simulator: Simulator, source: InputSource, words: Sequence[Slice]) 
     operation = simulator.operation
     if words:
         derived = (*operation.derived, *((word, 0xFF) for word in words))
-        simulator = Simulator(simulator.build, replace(operation, derived=derived))
+        simulator = simulator.redeclared(replace(operation, derived=derived))
     (run,) = simulator.run(source.draws([0]), Observe(secrets=[*operation.secret_names, RANDOM]))
     sites = records.leak_sites(run.observed) if run.observed else ()
     return {address for address, kind in sites if LEAK_KINDS[kind] == "address"}

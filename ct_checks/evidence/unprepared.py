@@ -1,4 +1,4 @@
-"""Contexts and variables that no set-up call prepares.
+"""Contexts and variables that no set-up call prepares, and inputs that were declared `out`.
 
 They are all zeros, and those are public. If a key belongs there, no run ever met it, and even a
 table that the key indexes would pass. So the zeros are tainted once, to see what they steer.
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +26,7 @@ from .keyless import keyless_doubts
 _DRAWS = 4  # so that a position in a block is seen to move
 _WORD = 4
 _SMALLEST_KEY = 16  # bytes; a smaller variable is a flag or a count, which the search covers
+_SMALLEST_BLOCK = 8  # bytes; a smaller output is a length or a position, which may start at zero
 
 
 def _contexts(operation: Operation) -> list[Argument]:
@@ -55,17 +56,17 @@ def _variables(simulator: Simulator) -> dict[str, list[Argument]]:
     }
 
 
-def _as_secret_input(operation: Operation, context: str) -> Operation:
+def _as_secret_inputs(operation: Operation, names: Collection[str]) -> Operation:
     def argument(old: Argument) -> Argument:
-        if old.name == context and old.role == "state":
+        if old.name in names and old.role in ("state", "out"):
             return replace(old, role="secret", inout=True)
         return replace(old, fields=tuple(replace(f, value=argument(f.value)) for f in old.fields))
 
     def call(old: Signature) -> Signature:
         return replace(old, arguments=tuple(map(argument, old.arguments)))
 
-    leading = tuple(map(call, operation.leading))
-    return replace(operation, leading=leading, signature=call(operation.signature))
+    setup, leading = tuple(map(call, operation.setup)), tuple(map(call, operation.leading))
+    return replace(operation, setup=setup, leading=leading, signature=call(operation.signature))
 
 
 def _with_zeros(batch: Sequence[Inputs], blank: Sequence[Argument]) -> list[Inputs]:
@@ -109,12 +110,12 @@ def _doubted(name: str, simulator: Simulator, address: int, remedy: str) -> Evid
 
 def _of_context(simulator: Simulator, source: InputSource, context: Argument) -> Evidence:
     name, batch = context.name, _with_zeros(source.draws(range(_DRAWS)), [context])
-    operation = _as_secret_input(simulator.operation, name)
-    whole = Simulator(simulator.build, operation)
+    operation = _as_secret_inputs(simulator.operation, [name])
+    whole = simulator.redeclared(operation)
     if not _steered(whole, batch, [name]):
         return Evidence()
     public = (*operation.public, *_changed_words(name, whole.run(batch)))
-    unchanged = Simulator(simulator.build, replace(operation, public=public))
+    unchanged = simulator.redeclared(replace(operation, public=public))
     if sites := _steered(unchanged, batch, [name]):
         remedy = ", and pass it on by its name. If zeros are its true start, that call is memset"
         return _doubted(name, unchanged, sites[0][0], remedy)
@@ -144,12 +145,35 @@ def _of_variables(simulator: Simulator, source: InputSource) -> Iterator[Evidenc
             yield _assumed(name)
 
 
+def _of_outputs(simulator: Simulator, source: InputSource) -> Iterator[Evidence]:
+    """The roles in an API family's operations are the lab's own, and need no such test."""
+    operation, api = simulator.operation, simulator.build.subject.api
+    blank = [
+        each
+        for each in operation.declared
+        if each.role == "out" and each.size >= _SMALLEST_BLOCK and not each.fields
+    ]
+    if not blank or operation.public_only or (api and operation.name in api.operations):
+        return
+    names, batch = [each.name for each in blank], _with_zeros(source.draws([0]), blank)
+    read = simulator.redeclared(_as_secret_inputs(operation, names))
+    for name in names if _steered(read, batch, names) else ():
+        if sites := _steered(read, batch, [name]):
+            text = (
+                f"'{name}' is declared `out`, but is read before it is written, and a secret in it "
+                f"would leak in {read.image.frames(sites[0][0])[-1]}. Declare it `secret inout` or "
+                "`public inout`. If zeros are its true start, give it a memset as its `setup`"
+            )
+            yield Evidence(doubts=[text])
+
+
 def unprepared_memory(program: Program, source: InputSource) -> Iterator[Evidence]:
     """A doubt where zeros that stay so steer the code; an assumption where the lab cannot tell."""
     contexts = _contexts(program.operation)
     if isinstance(program, Simulator):
         yield from (_of_context(program, source, each) for each in contexts)
         yield from _of_variables(program, source)
+        yield from _of_outputs(program, source)
         yield Evidence(doubts=list(keyless_doubts(program, source)))
     else:
         yield from (_assumed(each.name) for each in contexts)

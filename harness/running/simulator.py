@@ -14,6 +14,7 @@ from ..compiling.build import Build
 from ..compiling.resolving import resolve
 from ..elf.debuginfo import Frame
 from ..elf.disassembly import disassemble
+from ..elf.image import Image
 from ..engine import Approach, Force, Recording, Request, Result, Script, Status, Survey, Tracing
 from ..subjects.calls import RANDOM
 from ..subjects.subject import Operation, Slice
@@ -60,9 +61,18 @@ class Simulator:
     """Use one from one thread at a time."""
 
     def __init__(
-        self, build: Build, operation: Operation, *, misalign: int = 0, skim: bool = False
+        self,
+        build: Build,
+        operation: Operation,
+        *,
+        misalign: int = 0,
+        skim: bool = False,
+        image: Image | None = None,
     ) -> None:
-        """With `skim`, a run that traces a window leaves the rest uncounted and unchecked."""
+        """With `skim`, a run that traces a window leaves the rest uncounted and unchecked.
+
+        `image` is that of an operation with the same symbols.
+        """
         self._skim = skim
         self.build = build
         self.target = build.target
@@ -75,7 +85,7 @@ class Simulator:
         self._isa = self.target.simulated_isa
         self._isa.engine.load()  # before the build, which takes longer to fail
         self.operation = operation = resolve(build, operation)
-        self.image = build.image([operation])
+        self.image = image or build.image([operation])
         until = build.subject.boot
         self._booted = boot(build, operation, self.image, until) if until else None
         self.entry = self.image.function_address(operation.signature.function)
@@ -87,6 +97,10 @@ class Simulator:
         self.public_branches: Sequence[int] = self.branch_rules.addresses  # in every run
         self.approaches: Sequence[Approach] = ()  # see engine/survey.hpp
         self._random_bytes = _FIRST_RANDOM_BYTES
+
+    def redeclared(self, operation: Operation) -> Simulator:
+        """For the same calls, with other roles or secrets."""
+        return Simulator(self.build, operation, image=self.image)
 
     def loaded(self, offsets: Offsets) -> LoadedImage:
         """The image in a machine whose buffers lie so. Only the usual one is kept for long."""
