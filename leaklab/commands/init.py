@@ -104,7 +104,7 @@ def _drafted(path: Path, lines: list[str], calls: dict[str, str], notes: list[st
         *lines,
         "",
         "# Keep what you want judged. Each ? is secret or public, a size, or a name.",
-        "# Write out[N] for a buffer that is only written, and size() for a len() that never varies.",
+        "# Write out[N] for a buffer that is only written, and size() for a fixed len().",
     ]
     for function, call in calls.items():
         lines += ["", f"# [ops.{function}]", f"# call = {_toml(call)}"]
