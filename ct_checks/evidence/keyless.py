@@ -13,28 +13,28 @@ from dataclasses import replace
 from ...harness.engine import records
 from ...harness.inputs.source import InputSource
 from ...harness.running.simulator import Observe, Simulator
-from ...harness.subjects.calls import RANDOM
-from ...harness.subjects.subject import Operation, Slice
+from ...harness.subjects.calls import RANDOM, Signature
+from ...harness.subjects.subject import Slice
 from .findings import LEAK_KINDS
 from .set_up import left_by_set_up
 
 _WORD, _KEY_WORDS = 4, 4
 
 
-def _prepared(operation: Operation) -> list[str]:
-    """With memset, the user says that zeros are meant."""
-    calls = [call for call in operation.setup if call.function != "memset"]
-    named = (each for call in calls for each in call.mentioned)
-    return [each.name for each in named if each.role == "state" and each.is_declared]
+def _declared(calls: Sequence[Signature]) -> list[str]:
+    """The buffers that they may prepare. With memset, the user says that zeros are meant."""
+    named = (each for call in calls if call.function != "memset" for each in call.mentioned)
+    return [each.name for each in named if each.role in ("state", "out") and each.is_declared]
 
 
-def _blank_words(name: str, content: bytes) -> list[Slice]:
-    """Those in stretches of zeros that could hold a key."""
-    return [
-        Slice(name, start, start + _WORD)
-        for zeros in re.finditer(b"\0{%d,}" % (_WORD * _KEY_WORDS), content)
-        for start in range(zeros.start(), zeros.end() - _WORD + 1, _WORD)
-    ]
+def _blank_words(name: str, before: bytes, after: bytes) -> list[Slice]:
+    """Those in stretches of zeros that could hold a key, and that the calls leave alone."""
+    words = (
+        Slice(name, max(start, zeros.start()), min(start + _WORD, zeros.end()))
+        for zeros in re.finditer(b"\0{%d,}" % (_WORD * _KEY_WORDS), before)
+        for start in range(zeros.start() // _WORD * _WORD, zeros.end(), _WORD)
+    )
+    return [word for word in words if not any(after[word.start : word.end])]
 
 
 def _indexed(simulator: Simulator, source: InputSource, words: Sequence[Slice]) -> set[int]:
@@ -49,16 +49,33 @@ def _indexed(simulator: Simulator, source: InputSource, words: Sequence[Slice]) 
 
 
 def keyless_doubts(simulator: Simulator, source: InputSource) -> Iterator[str]:
-    names = _prepared(simulator.operation)
-    if not names or simulator.operation.public_only:
+    operation = simulator.operation
+    if operation.public_only:
         return
+    if names := _declared(operation.setup):
+        yield from _doubts(simulator, source, names)
+    first = operation.leading[:1]  # which may be an `init` that is judged too
+    if names := _declared(first):
+        earlier = replace(operation, setup=operation.setup + first, leading=operation.leading[1:])
+        yield from _doubts(simulator.redeclared(earlier), source, names)
+
+
+def _doubts(simulator: Simulator, source: InputSource, names: Sequence[str]) -> Iterator[str]:
     left = left_by_set_up(simulator, source)
+    (whole,) = simulator.run(source.draws([0]))
+    if whole.crash or whole.observed is None:
+        return
+    unpacked = simulator.loaded(()).frame.unpack(whole.observed.outputs)
+    after = unpacked.outputs | unpacked.states
     for name in names:
-        words = _blank_words(name, left.get(name, b""))
+        words = _blank_words(name, left.get(name, b""), after.get(name, b""))
         if not words or not (sites := _indexed(simulator, source, words)):
             continue
         sites -= _indexed(simulator, source, ())
-        quarters = (words[first::_KEY_WORDS] for first in range(_KEY_WORDS))
+        quarters = (
+            [word for word in words if word.start // _WORD % _KEY_WORDS == quarter]
+            for quarter in range(_KEY_WORDS)
+        )
         if sites and all(sites & _indexed(simulator, source, each) for each in quarters):
             yield (
                 f"the set-up leaves zeros in '{name}', and a key there would leak in "

@@ -96,7 +96,7 @@ def _varying(operation: Operation, runs: Sequence[Run]) -> Bits:
 
 def left_by_set_up(simulator: Simulator, source: InputSource) -> Mapping[str, bytes]:
     """What its buffers hold as the first draw's set-up ends. Nothing, if that crashes."""
-    alone = Simulator(simulator.build, _set_up_alone(simulator.operation))
+    alone = simulator.redeclared(_set_up_alone(simulator.operation))
     (run,) = alone.run(source.draws([0]))
     return {} if run.crash else run.outputs
 
