@@ -90,10 +90,11 @@ def _beyond_the_vector(
     """
     operation = program.operation
     sampled = [name for name in source.fixed_public if name in operation.vector]
-    if not operation.known_outputs or not sampled:
+    if not operation.is_sampled or not sampled:
         return known, source
     unknown = replace(operation, known_outputs={}, vector={})
     free = source.without(*sampled)
+    free.examples["the test vector"] = source.draws([0])[0]
     try:
         wider = _gather(open_program(program.build, unknown), free, procedure)
     except SubjectCrashed:
@@ -126,7 +127,7 @@ def judge(
         judged = with_derived_secrets(program, source)
         evidence = _gather(judged, source, procedure)
         evidence, tried = _beyond_the_vector(judged, source, procedure, evidence)
-        for each in unprepared_memory(program, source):
+        for each in unprepared_memory(program, tried):
             evidence.add(each)
     except SubjectCrashed as crash:
         evidence = Evidence(doubts=[str(crash)])
@@ -135,7 +136,7 @@ def judge(
     return Ruling(
         methods=methods,
         findings=accept_all(evidence.findings, build.waivers, procedure.allow, op, build.target),
-        doubts=(*premise_doubts(program, source, methods), *evidence.doubts),
+        doubts=(*premise_doubts(program, tried, methods), *evidence.doubts),
         covered=tuple(evidence.covered),
         premises=(
             *evidence.assumptions,

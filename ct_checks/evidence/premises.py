@@ -44,11 +44,9 @@ def _call_doubts(program: Program, signature: Signature, given: Collection[str])
         (place.in_registers, place.offset): argument
         for place, argument in zip(abi.place(sizes), signature.arguments, strict=True)
     }
-    pinned = {
-        *given,
-        *program.operation.domains,
-        *program.operation.vector,
-    }  # whose values the user has chosen
+    operation = program.operation
+    fixed = () if operation.is_sampled else operation.vector
+    pinned = {*given, *operation.domains, *fixed}  # whose values the user has chosen
     values = prototype.placeable(image.has_float_arguments)
     places = abi.place([value.size for value in values])
     for index, (value, place) in enumerate(zip(values, places, strict=True)):

@@ -53,8 +53,30 @@ def _has_secret_input(trials: Trials) -> bool:
     return declared or any(trial.run.random_used for trial in trials.all)
 
 
+def _only_refuses(trials: Trials) -> bool:
+    """Every run returns one error code and writes no output, so a `secret inout` stays secret."""
+    (first, *_), simulator = trials.all, trials.simulator
+    for trial in trials.all:
+        run, result = trial.run, trial.result
+        if not run.returned or run.returned != first.run.returned:
+            return False
+        if result.left_secret or result.declassified:
+            return False
+        given = trial.inputs.values
+        if any(data != given.get(name, bytes(len(data))) for name, data in run.outputs.items()):
+            return False
+        if trial.tainted:
+            masks = simulator.loaded(()).frame.unpack(result.output_taint)
+            others = (mask for name, mask in masks.outputs.items() if name not in given)
+            if masks.returned or any(map(any, (*others, *masks.states.values()))):
+                return False
+    return True
+
+
 def _does_work_on_secret(trials: Trials) -> bool:
     """Whether a secret reaches an output, a variable or a declassified value, or is overwritten."""
+    if _only_refuses(trials):
+        return has_undeclared_effect(trials.simulator, trials.all[0].inputs)
     for trial in trials.all:
         if any(trial.result.output_taint) or trial.result.left_secret or trial.result.declassified:
             return True

@@ -83,7 +83,7 @@ def public_cases(source: InputSource, count: int) -> dict[str, Inputs]:
     free = [argument for argument in free if not argument.flips]
     (first,) = source.draws([0])
     if source.tampered and source.tampered[0] not in source.given:
-        return _forgeries(source, first, *source.tampered)
+        return _forgeries(source, first, *source.tampered) | source.examples
     if not free and not operation.public and not operation.hold:
         count = 1
     cases = {
@@ -94,7 +94,7 @@ def public_cases(source: InputSource, count: int) -> dict[str, Inputs]:
             base = cases.pop(f"draw {index}")
             extreme = {a.name: _pattern(source, base, a, name, 0) for a in free}
             cases[f"{name} public values"] = replace(base, values={**base.values, **extreme})
-    return cases | _flipped(source, first)
+    return cases | _flipped(source, first) | source.examples
 
 
 def _filled(source: InputSource, argument: Argument, value: int) -> bytes:

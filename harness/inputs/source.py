@@ -48,6 +48,7 @@ class InputSource:
         self.masked = masked
         self.operation = operation
         self.maker = maker
+        self.examples: dict[str, Inputs] = {}  # by name: inputs that a check tries besides its own
         self._seed = seed
         for sharing in operation.shared_outputs:
             operation.size_of(sharing)  # which must be whole

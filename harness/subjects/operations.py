@@ -141,7 +141,7 @@ def _with_outputs(operation: Operation, table: Table) -> Operation:
     loose = [name for name in drawn if name not in operation.vector]
     if known and loose:
         raise table.error(f"known outputs need a value for every input, and '{loose[0]}' has none")
-    return replace(operation, known_outputs=known)
+    return replace(operation, known_outputs=known, is_sampled=bool(known))
 
 
 def _with_public(operation: Operation, table: Table, default: Sequence[str]) -> Operation:

@@ -145,6 +145,7 @@ class Operation:
     # A test vector: the inputs, as users write them, and the outputs that they must give.
     vector: Mapping[str, str | int] = field(default_factory=dict, hash=False)
     known_outputs: Mapping[str, bytes] = field(default_factory=dict, hash=False)
+    is_sampled: bool = False  # the manifest gave outputs, so `vector` is no constraint on callers
     limits: str = ""  # the lengths that an API family chose, in words
     shared_inputs: tuple[Sharing, ...] = ()
     shared_outputs: tuple[Sharing, ...] = ()

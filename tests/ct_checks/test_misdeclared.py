@@ -83,3 +83,49 @@ def test_correct_code_with_a_test_vector_is_proved_unless_it_refuses_other_value
     for row in judged("*head != 7", VECTOR), judged("0", VALUES):
         assert row.verdict == "clean" and not row.proved and HELD in row.assumptions
     assert judged("0", VALUES + 'outputs.o = "02"').verdict == "inconclusive"
+
+
+def test_a_given_secret_leaves_the_rest_of_the_vector_a_sample(tmp_path):
+    subject = subject_of(tmp_path, GUARDED % ("*out = box[*key];", "0"), VECTOR)
+    assert leaklab.check(subject, inputs={"key": "05"})[0].verdict == "leak"
+    assert leaklab.check(subject, inputs={"head": "05"})[0].verdict == "clean"
+
+
+def test_a_vector_does_not_excuse_a_scalar_that_is_too_narrow(tmp_path):
+    code = "void f(uint8_t *o, uint8_t key, uint32_t n) { *o = key + n; }"
+    manifest = """[ops.f]
+    call = "f(o: out[1], key: secret u8, n: public u8)"
+    inputs = { key = 1, n = 2 }
+    outputs.o = "03"
+    """
+    (row,) = leaklab.check(subject_of(tmp_path, code, manifest))
+    assert row.verdict == "inconclusive" and "larger values were never tried" in row.reasons[0]
+
+
+def test_a_vector_takes_a_way_that_no_solver_finds(tmp_path):
+    code = """const volatile uint8_t box[256] = {99, 124};
+    void f(uint8_t *o, uint8_t key, const uint8_t *p) {
+        uint32_t h = 1;
+        for (int i = 0; i < 64; i++) h = (h ^ p[i % 8]) * 16777619u, h ^= h >> 13;
+        *o = key;
+        if (h == %#x) { __asm__ volatile(""); *o = box[key]; }
+    }"""
+    digest = 1
+    for i in range(64):
+        digest = (digest ^ (0x31 + i % 8)) * 16777619 % 2**32
+        digest ^= digest >> 13
+    manifest = """[ops.f]
+    call = "f(o: out[1], key: secret u8, p: public[8])"
+    inputs = { key = 1, p = "3132333435363738" }
+    outputs.o = "7c"
+    """
+    subject = subject_of(tmp_path, code.replace("%#x", hex(digest)), manifest)
+    (row,) = leaklab.check(subject, allow="address")
+    assert row.passed and kinds(row) == {"address"} and not row.open
+
+
+@pytest.mark.parametrize(("room", "verdict"), [(16, "inconclusive"), (32, "clean")])
+def test_a_secret_inout_that_is_refused_is_no_result(tmp_path, room, verdict):
+    code = "int seal(uint8_t *m, int room) { if (room < 32) return -1; *m ^= 1; return 1; }"
+    (row,) = leaklab.check(write(tmp_path, code), call=f"seal(secret inout[16], {room}) -> i32")
+    assert row.verdict == verdict
