@@ -21,6 +21,14 @@
 #include "../keccak/keccak.h"
 #include "params.h"
 
+/* Before a loop whose count is public but varies. Unrolled, it would gain exits that few inputs or
+ * none take, and a constant-time check could not tell that they are harmless. */
+#ifdef __clang__
+#define MLKEM_ROLLED _Pragma("clang loop unroll(disable)")
+#else
+#define MLKEM_ROLLED
+#endif
+
 /* The widest alignment that the stack has for free: 8 on Cortex-M, 16 on AArch64, 1 on AVR. */
 #define MLKEM_ALIGNED __attribute__((aligned(__BIGGEST_ALIGNMENT__)))
 

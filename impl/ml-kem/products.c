@@ -34,6 +34,7 @@ static inline void add_pair(int16_t sum[2], const int16_t a[2], const int16_t b[
 void mlkem_mul_add(mlkem_sum *sum, const mlkem_operand *b, const int16_t *a, size_t first,
                    size_t count)
 {
+    MLKEM_ROLLED
     for (size_t i = first; i < first + count; i += 4, a += 4) {
         const int gamma = root(64 + (unsigned)i / 4);
         add_pair(sum->poly.c + i, a, b->poly.c + i, gamma);

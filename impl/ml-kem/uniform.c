@@ -8,6 +8,7 @@
 size_t mlkem_reject(int16_t *out, const uint8_t block[KECCAK_SHAKE128_RATE], size_t wanted)
 {
     size_t count = 0;
+    MLKEM_ROLLED
     for (const uint8_t *in = block; in < block + KECCAK_SHAKE128_RATE && count < wanted; in += 3) {
         const unsigned x = first12(in), y = second12(in);
         if (x < MLKEM_Q)
@@ -41,6 +42,7 @@ void mlkem_mul_uniform(mlkem_sum *sum, const mlkem_operand *b, mlkem_scratch *sc
             mlkem_mul_add(sum, b, a, done, count);
         done += count;
         held -= count;
+        MLKEM_ROLLED
         for (size_t i = 0; i < held; i++)
             a[i] = a[count + i];
     }
